@@ -15,7 +15,9 @@ from unittest import mock
 from contenders import Harness, PlainGenerate
 from llama_cpp_server import open_llama_cpp, server_peak_kb
 from secondguess.backends.base import Backend
-from secondguess.backends.lock import Lock, fetch, open_backend
+from secondguess.backends.fetching import fetch
+from secondguess.backends.lock import Lock
+from secondguess.backends.opening import open_backend
 from secondguess.config.arms import arms
 from secondguess.config.load import load_config
 from secondguess.config.models import Model

@@ -24,7 +24,7 @@ def tiny_model(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def smol_lock(tmp_path_factory):
-    from secondguess.backends.lock import fetch
+    from secondguess.backends.fetching import fetch
     from secondguess.config.models import Model
 
     return fetch(Model(source=SMOL, dtype="float32"), tmp_path_factory.mktemp("locks"))

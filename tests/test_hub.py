@@ -4,7 +4,7 @@ import pytest
 from huggingface_hub.errors import GatedRepoError
 
 from secondguess import BackendError
-from secondguess.backends.lock import fetch
+from secondguess.backends.fetching import fetch
 from secondguess.config.models import Model
 
 

@@ -5,8 +5,8 @@ import copy
 import pytest
 import torch
 
+from secondguess.backends.fetching import fetch
 from secondguess.backends.local import LocalBackend, loading
-from secondguess.backends.lock import fetch
 from secondguess.backends.serialiser import Serialiser
 from secondguess.config.models import Model
 from secondguess.core.decoding import Decoding

@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from secondguess import BackendError
+from secondguess.backends.fetching import fetch
 from secondguess.backends.launch import find_program
-from secondguess.backends.lock import fetch
 from secondguess.config.catalogue import shipped
 from secondguess.config.models import Model
 from support.asking import opened

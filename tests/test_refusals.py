@@ -6,7 +6,8 @@ import pytest
 
 from secondguess import BackendError
 from secondguess.backends.base import Backend, Identity
-from secondguess.backends.lock import fetch, open_backend
+from secondguess.backends.fetching import fetch
+from secondguess.backends.opening import open_backend
 from secondguess.config.arms import arms
 from secondguess.config.load import load_config
 from secondguess.config.models import Model

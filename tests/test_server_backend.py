@@ -5,8 +5,9 @@ import time
 import pytest
 
 from secondguess import BackendError
+from secondguess.backends.fetching import fetch
 from secondguess.backends.launch import LaunchedServer
-from secondguess.backends.lock import fetch, open_backend
+from secondguess.backends.opening import open_backend
 from secondguess.config.models import Model
 from secondguess.core.decoding import Decoding
 from secondguess.core.messages import MAIN, Request, Stop

@@ -8,7 +8,8 @@ import tokenizers
 import transformers
 
 from secondguess import InputError
-from secondguess.backends.lock import Lock, fetch
+from secondguess.backends.fetching import fetch
+from secondguess.backends.lock import Lock
 from secondguess.config.load import load_config
 from secondguess.config.models import Model
 from secondguess.core.messages import Stop

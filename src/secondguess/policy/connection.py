@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from secondguess.backends.base import Backend
-from secondguess.backends.lock import Lock, fetch, open_backend
+from secondguess.backends.fetching import fetch
+from secondguess.backends.lock import Lock
+from secondguess.backends.opening import open_backend
 from secondguess.config.models import Model
 from secondguess.core.strict import validate
 from secondguess.generation.responder import Responder

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from secondguess.backends.lock import weight_files
+from secondguess.backends.fetching import weight_files
 from secondguess.study.design import Design, Worker
 from secondguess.study.layout import Layout
 from secondguess.study.passes import takes_one_job

@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from secondguess.backends.lock import fetch, open_backend
+from secondguess.backends.fetching import fetch
+from secondguess.backends.opening import open_backend
 from secondguess.config.study import Config
 from secondguess.core.errors import InputError, unknown
 from secondguess.core.hashing import unit_hash

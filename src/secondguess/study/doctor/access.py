@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from secondguess.backends.launch import require_program
-from secondguess.backends.lock import require_local
+from secondguess.backends.opening import require_local
 from secondguess.config.models import Model
 from secondguess.core import hub
 from secondguess.core.errors import BackendError, InputError

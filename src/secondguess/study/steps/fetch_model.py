@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from secondguess.backends.lock import fetch
+from secondguess.backends.fetching import fetch
 from secondguess.backends.serving import Serving
 from secondguess.config.server import Server
 from secondguess.core import files, hub

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from secondguess.backends.base import Backend
-from secondguess.backends.lock import open_backend
+from secondguess.backends.opening import open_backend
 from secondguess.core import files
 from secondguess.core.errors import BackendError
 from secondguess.generation.progress import Progress
