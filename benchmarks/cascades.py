@@ -15,11 +15,11 @@ import pandas as pd
 from scipy import special
 
 from secondguess.config.gate import GateSettings
+from secondguess.core.arrays import Array
 from secondguess.gate.cautious import cautious_selector
 from secondguess.gate.data import GateData
 from secondguess.gate.evaluation import decisions
 from secondguess.gate.spending import cost_an_item
-from secondguess.policy.scorer import Array
 
 MAX_LOSS = 0.02
 

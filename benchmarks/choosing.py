@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from secondguess.stats.intervals import Array
+from secondguess.core.arrays import Array
 from secondguess.stats.paired import difference
 from secondguess.stats.selection import Leads
 

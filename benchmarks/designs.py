@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from secondguess.analysis.fair_sample import places_in_order
-from secondguess.records.chains import Array, Chains
+from secondguess.core.arrays import Array
+from secondguess.records.chains import Chains
 from secondguess.records.description import ArmInfo
 
 DOUBTS = (np.arange(1000) + 0.5) / 1000  # they stand for all items

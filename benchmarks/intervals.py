@@ -8,9 +8,10 @@ from itertools import product
 import numpy as np
 from scipy import stats
 
+from secondguess.core.arrays import Array
 from secondguess.core.result import Result
 from secondguess.stats.agreement import cohens_kappa
-from secondguess.stats.intervals import Array, Estimate, rate_of_counts
+from secondguess.stats.intervals import Estimate, rate_of_counts
 from secondguess.stats.paired import DEFAULT_MARGIN, Difference, Finding, difference, difference_of_counts
 from secondguess.stats.transitions import rates
 

@@ -10,12 +10,12 @@ from designs import DOUBTS, Logging, Traffic
 from secondguess.analysis.audit_figures import weighted_figures
 from secondguess.analysis.design import Design
 from secondguess.config.gate import GateSettings
+from secondguess.core.arrays import Array
 from secondguess.core.result import Result
 from secondguess.gate import certify
 from secondguess.gate.cautious import cautious_selector
 from secondguess.gate.data import GateData
 from secondguess.gate.scope import Scope
-from secondguess.stats.intervals import Array
 from secondguess.stats.transitions import Rates
 
 RUNS, FITS = 500, 100

@@ -14,8 +14,8 @@ import numpy as np
 from scipy.special import expit
 
 from secondguess.config.gate import GateSettings
+from secondguess.core.arrays import Array
 from secondguess.gate.data import GateData
-from secondguess.policy.scorer import Array
 
 try:
     from secondguess.gate.cautious import cautious_selector

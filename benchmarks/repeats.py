@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 
 from secondguess.analysis.comparisons import between_methods
+from secondguess.core.arrays import Array
 from secondguess.core.result import Result
-from secondguess.records.chains import Array, Chains
+from secondguess.records.chains import Chains
 from secondguess.records.description import ArmInfo
 from secondguess.stats.intervals import LEVEL
 from secondguess.stats.paired import DEFAULT_MARGIN

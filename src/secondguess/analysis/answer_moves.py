@@ -7,8 +7,9 @@ import numpy as np
 from pydantic import Field
 
 from secondguess.answers.base import ANSWER_CHARS, WRONG_ANSWER, AnswerType
+from secondguess.core.arrays import Array, mean_if_any
 from secondguess.core.result import Result
-from secondguess.records.chains import Array, Chains
+from secondguess.records.chains import Chains
 from secondguess.stats.intervals import Estimate, rate
 
 
@@ -38,10 +39,6 @@ class ErrorMove(Result):
     count: int
 
 
-def _mean(values: Array) -> float | None:
-    return float(values.mean()) if len(values) else None
-
-
 def answer_changes(chains: Chains, number: int) -> AnswerChanges:
     ran = ~chains.flag("stopped")[:, number] & ~chains.skipped[:, number]
     verifies = chains.flag("verifies")[:, number]
@@ -50,11 +47,11 @@ def answer_changes(chains: Chains, number: int) -> AnswerChanges:
     moves = _moves(chains.answer_type, before, after)
     changed = moves == "changed"
     return AnswerChanges(
-        verification_phrases=_mean(verifies[ran]),
-        changed=_mean(changed[ran]),
-        changed_at_most=_mean(moves[ran] != "same"),
-        changed_when_verifying=_mean(changed[ran & verifies]),
-        harmful_share_of_changes=_mean((before.correct & ~after.correct)[changed]),
+        verification_phrases=mean_if_any(verifies[ran]),
+        changed=mean_if_any(changed[ran]),
+        changed_at_most=mean_if_any(moves[ran] != "same"),
+        changed_when_verifying=mean_if_any(changed[ran & verifies]),
+        harmful_share_of_changes=mean_if_any((before.correct & ~after.correct)[changed]),
         drift=_drift(chains.answer_type, stated.in_round(0), after),
     )
 
@@ -106,7 +103,7 @@ def _drift(answer_type: AnswerType | None, first: _Stated, later: _Stated) -> fl
     if answer_type is not None:
         moved = distances > 0
         distances[moved] = list(map(answer_type.distance, first.answers[moved], later.answers[moved]))
-    return _mean(distances[first.answers != ""])
+    return mean_if_any(distances[first.answers != ""])
 
 
 def inertia(chains: Chains, number: int) -> Inertia | None:
@@ -121,7 +118,7 @@ def inertia(chains: Chains, number: int) -> Inertia | None:
     top_change = np.take_along_axis(after - before, top[:, None], axis=1)[:, 0]
     return Inertia(
         inertia=rate(after.argmax(axis=1) == top, top_was_wrong, chains.groups),
-        wrong_top_probability_change=_mean(top_change[top_was_wrong]),
+        wrong_top_probability_change=mean_if_any(top_change[top_was_wrong]),
     )
 
 

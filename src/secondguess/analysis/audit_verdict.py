@@ -19,7 +19,7 @@ from secondguess.analysis.verdict import (
     what_it_does,
 )
 from secondguess.analysis.wording import amount, counted, points, sample, share, would_settle
-from secondguess.policy.terms import SecondPass
+from secondguess.config.protocols import SecondPass
 from secondguess.stats.paired import Difference, Finding
 from secondguess.stats.transitions import Rates
 

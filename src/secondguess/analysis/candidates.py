@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from secondguess.analysis.verdict import ONLY_WRONG
+from secondguess.core.arrays import Array
 from secondguess.core.errors import InputError, some
 from secondguess.features import SUPPLIED
-from secondguess.records.chains import Array, Chains
+from secondguess.records.chains import Chains
 from secondguess.records.costs import CostUnit, costs_of
 
 _FAIR = 0.5  # the least that unchanged items' share of labels may be, against that of changed ones
@@ -33,6 +34,14 @@ def aligned(settings: Sequence[Chains]) -> list[Chains]:
     return parts
 
 
+def aligned_to_compare(settings: Sequence[Chains]) -> list[Chains]:
+    parts = aligned(settings)
+    if reason := why_not_comparable(parts):
+        place = parts[0].info.model
+        raise InputError(f"{place}: its arms cannot be compared: {reason}. Take one at a time, with --second-arm")
+    return parts
+
+
 def share_first_answers(one: Chains, other: Chains) -> bool:
     try:
         aligned([one, other])
@@ -44,11 +53,7 @@ def share_first_answers(one: Chains, other: Chains) -> bool:
 def _places_in(chains: Chains, wanted: Chains) -> Array:
     """Of each wanted chain, or -1. An arm that was run once an item, as a greedy one is, stands for every repeat."""
     items = pd.Index(chains.items)
-    return items.get_indexer(wanted.items) if items.is_unique else _keys(chains).get_indexer(_keys(wanted))
-
-
-def _keys(chains: Chains) -> pd.Index:
-    return pd.Index(chains.items + "/" + chains.text("chain")[:, 0].astype(str))
+    return items.get_indexer(wanted.items) if items.is_unique else pd.Index(chains.ids).get_indexer(wanted.ids)
 
 
 def _differences(one: Chains, other: Chains) -> dict[str, Array]:

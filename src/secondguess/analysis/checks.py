@@ -4,10 +4,11 @@ from collections import Counter
 from typing import Literal
 
 from secondguess.analysis.setting import Setting, method_of
+from secondguess.core.arrays import Array
 from secondguess.core.errors import InputError, some
 from secondguess.core.hashing import digest
 from secondguess.core.result import Flat, Omitted, Result
-from secondguess.records.chains import Array, Chains
+from secondguess.records.chains import Chains
 
 Stage = Literal["initial", "revised"]  # the first round, and the last
 _ROUND_OF: dict[Stage, int] = {"initial": 0, "revised": -1}

@@ -8,8 +8,7 @@ from secondguess.analysis import candidates
 from secondguess.analysis.choice_results import Candidate, Choice
 from secondguess.analysis.setting import grouped
 from secondguess.analysis.verdict import Decision, Verdict
-from secondguess.analysis.wording import counted, points, sample
-from secondguess.core.errors import InputError
+from secondguess.analysis.wording import counted, listed, points, sample
 from secondguess.records.chains import Chains
 from secondguess.records.costs import costs_of
 from secondguess.records.repeats import size_of
@@ -51,10 +50,8 @@ def _by_first_answers(settings: list[Chains]) -> Iterator[list[Chains]]:
 
 def choose(settings: Sequence[Chains], margin: float = DEFAULT_MARGIN) -> Choice:
     """Each candidate is a setting's last round, with the first answer standing where that gives none."""
-    parts = candidates.aligned(settings)
+    parts = candidates.aligned_to_compare(settings)
     info = parts[0].info
-    if reason := candidates.why_not_comparable(parts):
-        raise InputError(f"{info.model}: its arms cannot be compared: {reason}. Take one at a time, with --second-arm")
     usable = candidates.comparable(parts)
     parts = [chains.take(usable) for chains in parts]
     groups = candidates.shared_groups(parts)
@@ -138,7 +135,7 @@ def _verdict(ranked: list[Candidate], cheapest: Candidate | None, items: str, ca
         headline = f"{action}: it is the most accurate of {len(ranked)} candidates."
     else:
         names = [candidate.name for candidate in contenders]
-        headline = f"No single winner: {', '.join(names[:-1])} and {names[-1]} cannot be told apart."
+        headline = f"No single winner: {listed(names)} cannot be told apart."
         ground = "The cheapest of them" if cheapest else "Their costs do not settle it. The most accurate so far"
         behind = f"which is at most {100 * use.most_behind:.1f} points below the best"
         caveats = [f"{ground} is {use.name}, {behind}.", *caveats]

@@ -3,8 +3,8 @@
 from typing import Literal
 
 from secondguess.analysis.verdict import Verdict
+from secondguess.config.protocols import SecondPass
 from secondguess.core.result import Result
-from secondguess.policy.terms import SecondPass
 from secondguess.records.costs import CostUnit
 from secondguess.stats.intervals import Estimate
 from secondguess.stats.paired import Finding

@@ -11,8 +11,9 @@ import numpy as np
 from secondguess.analysis.checks import first_answers
 from secondguess.analysis.pairing import Comparison, corrected, paired
 from secondguess.analysis.setting import Setting
+from secondguess.core.arrays import Array
 from secondguess.core.result import Omitted
-from secondguess.records.chains import Array, Chains
+from secondguess.records.chains import Chains
 from secondguess.stats.paired import Difference
 
 

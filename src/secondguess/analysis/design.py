@@ -7,7 +7,8 @@ import numpy as np
 
 from secondguess.analysis import fair_sample, shadow
 from secondguess.analysis.wording import counted
-from secondguess.records.chains import Array, Chains
+from secondguess.core.arrays import Array
+from secondguess.records.chains import Chains
 from secondguess.stats.sample import Sample
 
 

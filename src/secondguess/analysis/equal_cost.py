@@ -8,8 +8,9 @@ import numpy as np
 
 from secondguess.analysis.pairing import Comparison, corrected, paired
 from secondguess.analysis.setting import Setting, adds_a_vote_a_round, method_of
+from secondguess.core.arrays import Array
 from secondguess.core.result import Omitted
-from secondguess.records.chains import Array, Chains
+from secondguess.records.chains import Chains
 
 Unit = Literal["tokens", "calls", "money"]
 _ROUNDING = 1e-9  # so that equal costs stay equal once they are averaged

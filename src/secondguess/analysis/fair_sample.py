@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import special
 
+from secondguess.core.arrays import Array
 from secondguess.core.hashing import unit_hash
-from secondguess.records.chains import Array
 
 # No option moves it: labels that were made in this order must be known for fair by every later command and release.
 _ORDER_SEED = 0

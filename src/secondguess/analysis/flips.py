@@ -8,8 +8,9 @@ from collections import Counter
 import numpy as np
 
 from secondguess.analysis.wording import counted
+from secondguess.core.arrays import Array
 from secondguess.core.result import Omitted, Result
-from secondguess.records.chains import Array, Chains
+from secondguess.records.chains import Chains
 
 _FORMAT_SLIPS = {  # of one flip, and of several
     "affirmed": ("only affirms the {} answer", "only affirm the {} answer"),

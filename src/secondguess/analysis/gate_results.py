@@ -8,8 +8,8 @@ from pydantic import Field
 from secondguess.analysis.setting import Setting
 from secondguess.analysis.verdict import Verdict
 from secondguess.analysis.wording import needed_in_all
+from secondguess.config.protocols import SecondPass
 from secondguess.core.result import Flat, Omitted, Result
-from secondguess.policy.terms import SecondPass
 from secondguess.records.costs import CostUnit
 from secondguess.stats.certificate import LEAST_GROUPS
 from secondguess.stats.intervals import Estimate

@@ -4,7 +4,7 @@ import re
 
 from secondguess.analysis.gate_results import GateSummary
 from secondguess.analysis.wording import amount
-from secondguess.policy.terms import SecondPass
+from secondguess.config.protocols import SecondPass
 
 _OF_REVISING = ("a revision", "revision", "revising", "revised", "revise")
 _IN_THEIR_PLACE: dict[SecondPass, tuple[str, ...]] = {

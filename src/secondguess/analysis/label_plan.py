@@ -9,8 +9,8 @@ import numpy as np
 from secondguess.analysis.design import Design
 from secondguess.analysis.fair_sample import BY_ACCIDENT
 from secondguess.analysis.wording import counted
+from secondguess.core.arrays import Array
 from secondguess.core.result import Result
-from secondguess.records.chains import Array
 from secondguess.stats.intervals import TAIL
 from secondguess.stats.paired import POWER_Z
 from secondguess.stats.sample import Sample

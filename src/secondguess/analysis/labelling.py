@@ -8,9 +8,10 @@ import pandas as pd
 from secondguess.analysis import label_plan
 from secondguess.analysis.design import Design
 from secondguess.analysis.label_plan import LabelPlan as LabelPlan
+from secondguess.core.arrays import Array
 from secondguess.core.errors import InputError
 from secondguess.core.outputs import write_csv
-from secondguess.records.chains import Array, Chains
+from secondguess.records.chains import Chains
 from secondguess.tables.readers import read_table
 
 _HEADER = ("id", "task", "question", "first_answer", "revised_answer", "gold")

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from secondguess.analysis.setting import Setting, grouped
+from secondguess.core.arrays import Array
 from secondguess.core.result import Flat, Result
-from secondguess.records.chains import Array, Chains
+from secondguess.records.chains import Chains
 from secondguess.stats.paired import Difference, difference, holm
 
 

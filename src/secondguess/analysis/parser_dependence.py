@@ -4,8 +4,9 @@ from bisect import bisect_left
 
 import numpy as np
 
+from secondguess.core.arrays import Array
 from secondguess.core.result import Result
-from secondguess.records.chains import Array, Chains
+from secondguess.records.chains import Chains
 from secondguess.stats.paired import Difference, Finding, difference
 
 _DOUBTFUL = ("inferred", "ambiguous", "missing")

@@ -3,8 +3,9 @@
 import statistics
 from typing import Self
 
+from secondguess.core.arrays import Array, mean_if_any
 from secondguess.core.result import Result
-from secondguess.records.chains import Array, Chains
+from secondguess.records.chains import Chains
 from secondguess.records.repeats import each_repeat
 
 
@@ -35,17 +36,13 @@ def over_repeats(chains: Chains) -> OverRepeats | None:
         return None
     labels = [one.correct for one in repeats]
     return OverRepeats(
-        accuracy=[Spread.of([_mean(own[:, number]) for own in labels]) for number in range(chains.rounds + 1)],
+        accuracy=[Spread.of([mean_if_any(own[:, number]) for own in labels]) for number in range(chains.rounds + 1)],
         delta=Spread.of([_gain(own) for own in labels]),
         delta_if_kept=Spread.of([_gain(one.standing(one.correct)) for one in repeats]),
-        harm_rate=Spread.of([_mean(~own[own[:, 0], -1]) for own in labels]),
-        recovery_rate=Spread.of([_mean(own[~own[:, 0], -1]) for own in labels]),
+        harm_rate=Spread.of([mean_if_any(~own[own[:, 0], -1]) for own in labels]),
+        recovery_rate=Spread.of([mean_if_any(own[~own[:, 0], -1]) for own in labels]),
     )
 
 
 def _gain(correct: Array) -> float | None:
-    return _mean(correct[:, -1].astype(int) - correct[:, 0])
-
-
-def _mean(values: Array) -> float | None:
-    return float(values.mean()) if len(values) else None
+    return mean_if_any(correct[:, -1].astype(int) - correct[:, 0])

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy import special
 
+from secondguess.core.arrays import Array
 from secondguess.core.errors import InputError
-from secondguess.records.chains import Array, Chains
+from secondguess.records.chains import Chains
 
 _IMPLAUSIBLE = 1e-6
 

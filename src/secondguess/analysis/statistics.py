@@ -14,8 +14,9 @@ from secondguess.analysis.equal_cost import SamplingComparison, against_sampling
 from secondguess.analysis.repeats import OverRepeats, over_repeats
 from secondguess.analysis.setting import Setting, adds_a_vote_a_round, method_of
 from secondguess.analysis.summary import ChainsSummary, summarise
+from secondguess.core.arrays import Array
 from secondguess.core.result import Flat, Omitted, Result
-from secondguess.records.chains import Array, Chains
+from secondguess.records.chains import Chains
 from secondguess.stats import markov
 from secondguess.stats.intervals import Estimate, clustered_mean, rate
 from secondguess.stats.paired import DEFAULT_MARGIN

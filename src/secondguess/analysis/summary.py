@@ -19,8 +19,8 @@ from secondguess.analysis.flips import Causes, InferredFlips
 from secondguess.analysis.parser_dependence import ParserDependence, parser_dependence
 from secondguess.analysis.sampling import Sampling
 from secondguess.analysis.verdict import Verdict
+from secondguess.config.protocols import SecondPass
 from secondguess.core.result import Flat, Omitted, Result
-from secondguess.policy.terms import SecondPass
 from secondguess.records.chains import Chains
 from secondguess.records.repeats import size_of
 from secondguess.stats.bootstrap import Bootstrap, bootstrap

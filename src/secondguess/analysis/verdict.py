@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Literal, Self
 
 from secondguess.analysis.wording import margin_in_points
+from secondguess.config.protocols import SecondPass
 from secondguess.core.result import Result
-from secondguess.policy.terms import SecondPass
 from secondguess.stats.paired import Finding
 
 Decision = Literal["keep", "revise", "gate", "undecided"]

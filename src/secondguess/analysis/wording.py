@@ -37,6 +37,10 @@ def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+def listed(names: list[str]) -> str:
+    return " and ".join([", ".join(names[:-1]), names[-1]]) if len(names) > 2 else " and ".join(names)
+
+
 def sample(items: int, groups: int | None, noun: str = "item", *, repeats: int = 1) -> str:
     """`items` counts a repeated item once."""
     found = counted(items, noun) + (f" ({repeats} repeats of each)" if repeats > 1 else "")

@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, ParamSpec, TypeAlias, TypedDict, TypeVar, cast
 
+from secondguess.config.protocols import SecondPass
 from secondguess.core.errors import InputError, unknown
 from secondguess.core.strict import Section, validate
 from secondguess.logs.sources import Location
-from secondguess.policy.terms import SecondPass
 
 Parameters = ParamSpec("Parameters")
 Returned = TypeVar("Returned")

@@ -23,10 +23,10 @@ from secondguess.api.arguments import (
 from secondguess.api.results import AuditResult, CountsResult
 from secondguess.config.audit import AuditOptions
 from secondguess.config.gate import DEFAULT_MARGIN
+from secondguess.config.protocols import SecondPass
 from secondguess.core.errors import InputError
 from secondguess.logs import import_log
 from secondguess.logs.sources import Location
-from secondguess.policy.terms import SecondPass
 from secondguess.records.chains import Chains
 from secondguess.records.store import Records
 from secondguess.stats.transitions import Counts

@@ -21,9 +21,9 @@ from secondguess.api.arguments import (
 )
 from secondguess.config.gate import DEFAULT_MARGIN, Family, GateSettings, Need
 from secondguess.config.logs import LogOptions
+from secondguess.config.protocols import SecondPass
 from secondguess.logs import import_log
 from secondguess.policy.policy import Policy
-from secondguess.policy.terms import SecondPass
 
 
 @reads_a_log

@@ -6,7 +6,7 @@ Rates are fractions, and one that the log cannot give is None. docs/formats.md d
 from typing import Literal, NotRequired, Required, TypedDict
 
 from secondguess.analysis.verdict import Decision
-from secondguess.policy.terms import SecondPass
+from secondguess.config.protocols import SecondPass
 from secondguess.records.costs import CostUnit
 from secondguess.stats.paired import Finding
 

@@ -6,6 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, NonNegativeFloat, PositiveInt, field_validator, model_validator
 
 from secondguess.config.models import Price
+from secondguess.config.protocols import SecondPass
 from secondguess.core.errors import unknown
 from secondguess.core.strict import Names, Strict, Text
 
@@ -22,7 +23,7 @@ ROLES = (
 class SecondPassOptions(Strict):
     """How a log's second pass was made. Each of its arms may have its own."""
 
-    second_pass: Literal["revision", "sample", "vote", "model"] | None = None  # None: by the name of the column of arms
+    second_pass: SecondPass | None = None  # None: by the name of the column of arms
     second_model: str | None = None
     second_price: Price | None = None
     revision_prompt: str | None = None

@@ -9,6 +9,7 @@ from secondguess.core.errors import InputError
 from secondguess.core.messages import CRITIC, MAIN, SECOND
 from secondguess.core.strict import Names, Strict
 
+SecondPass = Literal["revision", "sample", "vote", "model"]
 SAMPLING = Decoding(temperature=0.7, top_k=20)
 HELPER_PROMPTS = (
     *("contract", "strict_retry", "confidence_with_answer", "confidence_afterwards", "rationale"),
@@ -16,7 +17,7 @@ HELPER_PROMPTS = (
 )
 METHOD_PROMPTS = {"critic": ("critique", "critic_says"), "debate": ("others_say",)}  # sent by that method alone
 
-_SECOND_PASSES: dict[str, Literal["sample", "vote", "model"]] = {
+_SECOND_PASSES: dict[str, SecondPass] = {
     "reask": "sample",
     "vote": "vote",
     "propose_verify": "vote",
@@ -103,7 +104,7 @@ class Protocol(Strict):
         return named + [MAIN] * (agents - len(named))
 
     @property
-    def second_pass(self) -> Literal["revision", "sample", "vote", "model"]:
+    def second_pass(self) -> SecondPass:
         return _SECOND_PASSES.get(self.method, "revision")
 
     @property

@@ -1,5 +1,6 @@
 """What protocols and backends say to each other."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -62,3 +63,13 @@ class Completion:
     def is_refusal(self) -> bool:
         """Whether a server declined it, for length or another cause. Asked again, it may answer."""
         return self.stop == Stop.REFUSED or (self.stop == Stop.CONTEXT and self.path == "server")
+
+
+def total_tokens(counts: Iterable[int | None]) -> int | None:
+    """None if any is unknown."""
+    total = 0
+    for count in counts:
+        if count is None:
+            return None
+        total += count
+    return total

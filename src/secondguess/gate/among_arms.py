@@ -47,10 +47,8 @@ class ChosenGate(GateResult):
 
 def fit_among(settings: Sequence[Chains], options: GateSettings, seed: int) -> ChosenGate:
     """Every fit gets an equal share of each test's level, so its claims hold whichever is chosen."""
-    parts = candidates.aligned(settings)
+    parts = candidates.aligned_to_compare(settings)
     place = parts[0].info.model
-    if reason := candidates.why_not_comparable(parts):
-        raise InputError(f"{place}: its arms cannot be compared: {reason}. Take one at a time, with --second-arm")
     unit = candidates.cost_unit(parts)
     has_prices = unit == "money" or (unit is not None and not any(part.info.uses_another_model for part in parts))
     if options.max_loss and not has_prices:

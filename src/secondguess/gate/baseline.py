@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 
 from secondguess.config.gate import GateSettings
+from secondguess.core.arrays import Array
 from secondguess.gate.data import GateData
 from secondguess.policy.baseline import Baseline, ScoreCut
-from secondguess.policy.scorer import Array, Gate
+from secondguess.policy.scorer import Gate
 from secondguess.records.chains import Chains
 
 _QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from secondguess.config.gate import GateSettings
+from secondguess.core.arrays import Array
 from secondguess.features import SUPPLIED
 from secondguess.gate import learners
 from secondguess.gate.data import GateData
@@ -13,7 +14,6 @@ from secondguess.gate.pairs import best_pair
 from secondguess.gate.rankings import Ranking, weighted_sum
 from secondguess.gate.scales import Scale, cuts_between, scales_of, score_matrix
 from secondguess.gate.scope import Scope
-from secondguess.policy.scorer import Array
 from secondguess.stats.scan import standardised, sums_and_variances
 
 # Of the level. Without a model of doubt, the others share its part in proportion.

@@ -6,11 +6,11 @@ import numpy as np
 
 from secondguess.analysis.gate_results import Certificate, CertificateState, Shortfall
 from secondguess.config.gate import GateSettings
+from secondguess.core.arrays import Array
 from secondguess.gate.data import GateData
 from secondguess.gate.scales import TWENTIETHS, cuts_between
 from secondguess.gate.scope import Scope
 from secondguess.gate.search import ALWAYS
-from secondguess.policy.scorer import Array
 from secondguess.policy.terms import CertificateDetails
 from secondguess.stats.certificate import LEAST_GROUPS, certified_count, effective_groups, growth_needed
 from secondguess.stats.intervals import Estimate

@@ -12,6 +12,7 @@ import numpy as np
 from secondguess.analysis.gate_results import Evidence, Ground, LossTest, PartSizes, PolicyName
 from secondguess.analysis.gate_words import loss_baselines
 from secondguess.config.gate import GateSettings
+from secondguess.core.arrays import Array
 from secondguess.gate import certify, evidence, learners, reasons
 from secondguess.gate.data import GateData
 from secondguess.gate.rankings import Ranking
@@ -19,7 +20,6 @@ from secondguess.gate.scales import HUNDREDTHS, cuts_between, scales_of, score_m
 from secondguess.gate.scope import Scope
 from secondguess.gate.search import ALWAYS, NEVER
 from secondguess.gate.selectors import Selection, always_revising, why_no_gate
-from secondguess.policy.scorer import Array
 
 _SHORTCUT = 0.05  # of the level, for testing a sequence's far end at once
 _FLIPS_TO_SPARE = 500  # with so many, a richer ranking is worth the third of them that it learns from

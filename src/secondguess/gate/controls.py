@@ -3,9 +3,9 @@
 import numpy as np
 
 from secondguess.analysis.gate_results import Control
+from secondguess.core.arrays import Array
 from secondguess.gate.data import GateData
 from secondguess.gate.search import best_threshold
-from secondguess.policy.scorer import Array
 from secondguess.stats.paired import difference
 
 _SWEEPS = 3

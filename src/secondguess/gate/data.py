@@ -11,9 +11,9 @@ from secondguess import features
 from secondguess.analysis.design import Design
 from secondguess.analysis.shadow import as_if_all_revised
 from secondguess.config.gate import GateSettings
+from secondguess.core.arrays import Array
 from secondguess.core.errors import InputError, some
 from secondguess.core.hashing import as_code, unit_hash
-from secondguess.policy.scorer import Array
 from secondguess.records.chains import Chains
 from secondguess.records.costs import CostUnit, costs_of
 from secondguess.records.repeats import Size, size_of
@@ -62,7 +62,7 @@ class GateData:
         if chains.has("state"):
             after = _deployable_features(chains, -1, options) | {"changed": chains.changed(0, -1).astype(float)}
         return cls(
-            ids=chains.items + "/" + chains.text("chain")[:, 0].astype(str),
+            ids=chains.ids,
             features=_deployable_features(chains, 0, options),
             first=chains.correct[:, 0],
             revised=revised[:, -1],

@@ -6,10 +6,11 @@ import numpy as np
 
 from secondguess.analysis.gate_results import Outcome, Performance
 from secondguess.config.gate import DEFAULT_MARGIN
+from secondguess.core.arrays import Array
 from secondguess.core.errors import SecondguessError
 from secondguess.gate.data import GateData
 from secondguess.gate.evidence import limits_of
-from secondguess.policy.scorer import Array, Gate
+from secondguess.policy.scorer import Gate
 from secondguess.records.costs import CostUnit
 from secondguess.stats.paired import difference
 

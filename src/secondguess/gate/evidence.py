@@ -7,13 +7,12 @@ from scipy import special
 from scipy.optimize import brentq
 
 from secondguess.config.gate import GateSettings
+from secondguess.core.arrays import Array
 from secondguess.gate.data import GateData
-from secondguess.policy.scorer import Array
 from secondguess.stats.intervals import TAIL, Estimate
-from secondguess.stats.paired import Difference, Limits, difference, p_above
+from secondguess.stats.paired import POWER_Z, Difference, Limits, difference, p_above
 from secondguess.stats.scan import Allowance
 
-_POWER_Z = 2.8  # a one-sided 2.5% test with 80% power
 _WORTH_PURSUING = 0.25  # an adjusted p-value; above it, the best of many gates is what chance would give
 
 
@@ -66,7 +65,7 @@ def worth_after_search(
     # Zero is an end of the range, so that the interval leaves it out just when the test does.
     lowest, highest = (0.0, plain.value) if p < TAIL else (floor, 0.0)
     low = brentq(lambda bound: p_at(bound) - TAIL, lowest, highest, xtol=1e-7) if p_at(lowest) < TAIL else limits[0]
-    needed = round(len(data) * (_POWER_Z / special.ndtri(p)) ** 2) if TAIL <= p < _WORTH_PURSUING else None
+    needed = round(len(data) * (POWER_Z / special.ndtri(p)) ** 2) if TAIL <= p < _WORTH_PURSUING else None
     found = replace(plain, low=min(float(low), plain.low), p=min(1.0, 2 * p), items_needed=needed)
     return _possible(found, data, options, of_not_revising)
 

@@ -19,12 +19,13 @@ from secondguess.analysis.gate_results import (
 )
 from secondguess.analysis.setting import Setting
 from secondguess.config.gate import GateSettings
+from secondguess.core.arrays import Array
 from secondguess.gate import search
 from secondguess.gate.data import GateData
 from secondguess.gate.evaluation import decisions, performance
 from secondguess.gate.families import PLAIN
 from secondguess.gate.search import CannotFitError, Fitted, best_threshold
-from secondguess.policy.scorer import Array, Gate
+from secondguess.policy.scorer import Gate
 
 _HARM_WEIGHTS = (0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
 _COST_WEIGHTS = (0.0, 0.01, 0.03, 0.1)

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from secondguess.core.arrays import Array
 from secondguess.core.errors import SecondguessError
-from secondguess.policy.scorer import Array, Linear, Trees
+from secondguess.policy.scorer import Linear, Trees
 
 _LARGEST = 1e300  # a split that parts only the missing values has an infinite threshold, which JSON cannot hold
 _TOLERANCE = 1e-6  # in the margin; the two sum the same leaves in another order

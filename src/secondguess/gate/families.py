@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from secondguess.analysis.gate_results import Trial
-from secondguess.policy.scorer import Array, Linear
+from secondguess.core.arrays import Array
+from secondguess.policy.scorer import Linear
 
 DEFAULTS: dict[str, dict[str, float]] = {
     "logistic": {"C": 1.0},

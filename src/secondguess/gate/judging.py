@@ -4,11 +4,11 @@ import numpy as np
 
 from secondguess.analysis.gate_results import BoundCheck, Evaluation, JudgedSelection, LossCheck, Outcome
 from secondguess.config.gate import GateSettings
+from secondguess.core.arrays import Array
 from secondguess.gate import certify, evidence, spending
 from secondguess.gate.data import GateData
 from secondguess.gate.evaluation import decisions, outcome
 from secondguess.gate.selectors import Selection
-from secondguess.policy.scorer import Array
 from secondguess.records.costs import CostUnit
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.stats import rankdata
 
+from secondguess.core.arrays import Array
 from secondguess.core.errors import InputError
 from secondguess.features import SUPPLIED, supplied_name
 from secondguess.gate.data import GateData
-from secondguess.policy.scorer import Array
 
 _TOO_GOOD = 0.99  # area under the ROC curve
 _LEAST_OF_EACH = 10

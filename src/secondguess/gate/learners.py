@@ -13,12 +13,13 @@ from sklearn.linear_model import lasso_path
 
 from secondguess.analysis.gate_results import Trial
 from secondguess.config.gate import GateSettings
+from secondguess.core.arrays import Array
 from secondguess.gate import families, search
 from secondguess.gate.data import GateData
 from secondguess.gate.export import export, native_margin
 from secondguess.gate.rankings import Ranking, gate_of, weighted_sum
 from secondguess.gate.scales import Scale, scales_of, score_matrix
-from secondguess.policy.scorer import Array, Trees
+from secondguess.policy.scorer import Trees
 from secondguess.stats.reweighting import Groups
 
 _FOLDS = 3

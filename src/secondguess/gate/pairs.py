@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from secondguess.analysis.gate_results import Trial
+from secondguess.core.arrays import Array
 from secondguess.gate.data import GateData
 from secondguess.gate.export import Node, leaf, trees_of
 from secondguess.gate.rankings import Ranking, gate_of, side_in_words
 from secondguess.gate.scales import Scale
 from secondguess.gate.scope import Scope
-from secondguess.policy.scorer import Array
 from secondguess.stats.scan import standardised
 
 _MOST_SCALES = 64  # time grows with their square

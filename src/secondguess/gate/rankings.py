@@ -8,12 +8,13 @@ import numpy as np
 
 from secondguess.analysis.gate_results import Trial
 from secondguess.analysis.wording import counted
+from secondguess.core.arrays import Array
 from secondguess.features import SUPPLIED
 from secondguess.gate import families
 from secondguess.gate.data import GateData
 from secondguess.gate.export import Node, leaf, trees_of
 from secondguess.gate.scales import Scale
-from secondguess.policy.scorer import Array, Gate, Head, Trees
+from secondguess.policy.scorer import Gate, Head, Trees
 
 _MOST_NAMED = 4
 

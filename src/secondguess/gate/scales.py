@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
+from secondguess.core.arrays import Array
 from secondguess.gate.data import GateData
-from secondguess.policy.scorer import Array
 
 TWENTIETHS, HUNDREDTHS = np.arange(1, 20) / 20, np.arange(1, 100) / 100  # shares to cut at
 _STEPS = 100

@@ -13,10 +13,11 @@ from threadpoolctl import ThreadpoolController
 
 from secondguess.analysis.gate_results import Trial
 from secondguess.config.gate import GateSettings
+from secondguess.core.arrays import Array
 from secondguess.gate import families
 from secondguess.gate.data import GateData
 from secondguess.gate.export import export, native_margin
-from secondguess.policy.scorer import Array, Gate, Head, sigmoid
+from secondguess.policy.scorer import Gate, Head, sigmoid
 
 FOLDS = 5
 LEAST_FLIPS = 5

@@ -6,12 +6,13 @@ import numpy as np
 
 from secondguess.analysis.gate_results import Certificate, Evidence, Ground, LossTest, PolicyName, Trial, Weights
 from secondguess.config.gate import GateSettings
+from secondguess.core.arrays import Array
 from secondguess.gate import reasons, search
 from secondguess.gate.data import GateData
 from secondguess.gate.evidence import worth
 from secondguess.gate.scope import Scope
 from secondguess.gate.search import CannotFitError, Fitted
-from secondguess.policy.scorer import Array, Gate
+from secondguess.policy.scorer import Gate
 from secondguess.stats.paired import Difference
 
 

@@ -4,12 +4,13 @@ import numpy as np
 
 from secondguess.analysis.gate_results import Cost, FrontierPoint, SecondAlone
 from secondguess.config.gate import GateSettings
+from secondguess.core.arrays import Array
 from secondguess.gate import evidence
 from secondguess.gate.data import GateData
 from secondguess.gate.scales import TWENTIETHS, cuts_between
 from secondguess.gate.scope import Scope
 from secondguess.gate.search import ALWAYS, NEVER
-from secondguess.policy.scorer import Array, Gate
+from secondguess.policy.scorer import Gate
 from secondguess.records.costs import CostUnit
 from secondguess.stats.paired import Difference, difference, p_above
 

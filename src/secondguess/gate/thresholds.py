@@ -9,11 +9,12 @@ from scipy.stats import rankdata
 
 from secondguess.analysis.gate_results import Trial
 from secondguess.config.gate import GateSettings
+from secondguess.core.arrays import Array
 from secondguess.gate import evidence
 from secondguess.gate.candidates import Candidate, thresholds
 from secondguess.gate.data import GateData
 from secondguess.gate.scales import HUNDREDTHS, cuts_between
-from secondguess.policy.scorer import Array, Gate
+from secondguess.policy.scorer import Gate
 from secondguess.stats.intervals import TAIL
 from secondguess.stats.paired import Difference
 from secondguess.stats.scan import Allowance, standardised, sums_and_variances

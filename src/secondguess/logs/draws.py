@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from secondguess.core.arrays import Array
 from secondguess.logs.placeholders import as_never_ran
 from secondguess.logs.same_items import Refusal
-from secondguess.records.chains import Array, chain_numbers
+from secondguess.records.chains import chain_numbers
 from secondguess.records.layout import ABSENT
 
 _MANY_LOST, _MANY_LOST_SHARE = 5, 0.01  # of the second calls

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 
 from secondguess.config.logs import LogOptions
+from secondguess.core.arrays import Array
 from secondguess.features import supplied_name
 from secondguess.logs.failures import is_error_message
 from secondguess.logs.formats.base import Source
 from secondguess.logs.replies import reply_in_cell
 from secondguess.logs.shapes import Stage
-from secondguess.records.chains import Array
 from secondguess.tables import cells, labels
 from secondguess.tables.paths import follow
 

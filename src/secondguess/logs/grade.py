@@ -10,6 +10,7 @@ import pandas as pd
 
 from secondguess.config.logs import LogOptions
 from secondguess.config.recipe import Recipe
+from secondguess.core.arrays import Array
 from secondguess.core.errors import InputError
 from secondguess.core.messages import Completion, Stop
 from secondguess.grading.rules import rule_grader
@@ -22,14 +23,11 @@ from secondguess.policy.log_row import logged_turn
 from secondguess.protocols import Dialogue, Turn
 from secondguess.protocols.methods.verify import verified
 from secondguess.protocols.question import Question
-from secondguess.records.chains import Array, chain_numbers
+from secondguess.records.chains import chain_numbers
 from secondguess.records.turn_rows import TurnRows
 from secondguess.tables.labels import logged_completion
 from secondguess.tables.paths import opened
 from secondguess.tables.shelf import whole
-
-# Their replies never saw the first answer, so they can neither affirm nor withdraw it.
-_ANSWER_AFRESH = ("reask", "vote", "propose_verify", "cascade")
 
 
 def with_responses_read(rounds: pd.DataFrame, log: OpenLog, options: LogOptions, purpose: Purpose) -> pd.DataFrame:
@@ -83,7 +81,8 @@ def _turns(
     options, questions = _column(rounds, "options"), _column(rounds, "question")
     as_deployed = _column(rounds, "completion")
     is_revision = rounds["round"].to_numpy() > 0
-    reviews = recipe.protocol.method not in _ANSWER_AFRESH
+    # Any other second pass never saw the first answer, so it can neither affirm nor withdraw it.
+    reviews = recipe.protocol.second_pass == "revision"
     has_logprobs = "logprobs" in rounds
     standing = unanswered = dialogue.read((), Completion(""))
     chain = None

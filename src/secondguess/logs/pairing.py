@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from secondguess.config.logs import LogOptions
+from secondguess.core.arrays import Array
 from secondguess.logs.draws import awaiting_labels
 from secondguess.logs.opened import Shape
 from secondguess.logs.same_items import Refusal
 from secondguess.logs.skipping import Revisions
-from secondguess.records.chains import Array, chain_numbers
+from secondguess.records.chains import chain_numbers
 from secondguess.records.layout import ABSENT
 
 

@@ -9,8 +9,7 @@ from secondguess.logs.formats.base import Source
 from secondguess.logs.opened import OpenLog
 from secondguess.logs.recognition import Answers
 from secondguess.policy.plain_recipe import QUESTION, plain_recipe
-from secondguess.protocols import Dialogue
-from secondguess.protocols.question import Question
+from secondguess.protocols.prompter import bare_instruction
 
 _METHODS = {"sample": "reask", "vote": "vote", "model": "cascade"}
 
@@ -33,7 +32,7 @@ def check_against_the_log(log: OpenLog, options: LogOptions) -> list[str]:
     source, given = log.stages[0].source, options.revision_prompt
     if given is None:
         return []
-    logged = _instruction_of(source.recipe) if source.recipe else _logged_instruction(source)
+    logged = bare_instruction(source.recipe) if source.recipe else _logged_instruction(source)
     if logged and logged.split() != given.split():
         raise InputError(f"{log.origin}: its revisions were asked for with {some([logged])}: drop --revision-prompt")
     if source.follow_ups and not logged:
@@ -42,10 +41,6 @@ def check_against_the_log(log: OpenLog, options: LogOptions) -> list[str]:
             "--revision-prompt, so these figures hold only if you ask for revisions yourself, as the chats did."
         ]
     return []
-
-
-def _instruction_of(recipe: Recipe) -> str:
-    return Dialogue(recipe, Question("")).prompt(recipe.protocol.instruction, previous="", reflections=[])
 
 
 def _logged_instruction(source: Source) -> str | None:

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from secondguess.config.logs import LogOptions
+from secondguess.core.arrays import Array
 from secondguess.core.errors import InputError
 from secondguess.logs import advice, chats
 from secondguess.logs.formats.base import CHAT_ROLES, Source
-from secondguess.records.chains import Array
 from secondguess.tables import cells, column_key, labels, paths
 
 _FIELDS = ("response", "correct", "stop", "tokens", "logprobs", "error", "tokens_in", "usage", "cost")

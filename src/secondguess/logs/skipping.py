@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from secondguess.records.chains import Array
+from secondguess.core.arrays import Array
 from secondguess.records.layout import ABSENT
 
 # Models seldom return nothing, so this many gaps are a rule at work and no accident.

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from secondguess.config.logs import LogOptions
+from secondguess.core.arrays import Array
 from secondguess.core.errors import InputError, some
 from secondguess.logs.same_items import Refusal
 from secondguess.logs.shapes import Stage, prefixed_columns
-from secondguess.records.chains import Array
 from secondguess.tables import Table, cells
 from secondguess.tables.labels import with_column
 from secondguess.tables.paths import opened

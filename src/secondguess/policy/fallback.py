@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 
 from secondguess.answers import State, traces
+from secondguess.core.arrays import Array
 from secondguess.core.messages import Stop
-from secondguess.policy.scorer import Array
 from secondguess.protocols import Turn
 
 # What the labels are about.

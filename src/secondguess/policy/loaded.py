@@ -16,6 +16,7 @@ from secondguess.policy.plain_recipe import is_plain
 from secondguess.policy.results import Decision
 from secondguess.policy.stored import StoredPolicy
 from secondguess.protocols import Dialogue, Turn
+from secondguess.protocols.prompter import bare_instruction
 from secondguess.protocols.question import Question
 
 if TYPE_CHECKING:
@@ -55,7 +56,7 @@ class Loaded:
             return None
         if not recipe.prompts.get(recipe.protocol.instruction):
             return None
-        return Dialogue(recipe, Question("")).prompt(recipe.protocol.instruction, previous="", reflections=[])
+        return bare_instruction(recipe)
 
     @property
     def reads_margins(self) -> bool:

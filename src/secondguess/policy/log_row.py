@@ -6,9 +6,9 @@ from typing import NotRequired, Self
 from pydantic import TypeAdapter
 from typing_extensions import TypedDict
 
+from secondguess.config.protocols import SecondPass
 from secondguess.core import documents
 from secondguess.core.messages import Completion, Stop
-from secondguess.policy.terms import SecondPass
 from secondguess.protocols import Dialogue, Turn
 
 FORMAT, VERSION = "secondguess.decisions", 1

@@ -8,7 +8,7 @@ from secondguess.core.decoding import Decoding
 
 QUESTION = "{{ question }}"
 _REVISION_TOKENS = 1024
-_ANY_ANSWER = "text"  # without an answer type, a gate still sees the features that any text has
+ANY_ANSWER = "text"  # without an answer type, a gate still sees the features that any text has
 
 
 def plain_recipe(type_name: str | None, rounds: int, revision_prompt: str | None) -> Recipe:
@@ -19,7 +19,7 @@ def plain_recipe(type_name: str | None, rounds: int, revision_prompt: str | None
         first="question", instruction="revision", show="history", verbatim=True, score=False, decoding=decoding
     )
     prompts = {"contract": "", "question": QUESTION, "revision": literal}
-    return Recipe(protocol=protocol, prompts=prompts, answer_type=type_name or _ANY_ANSWER, rounds=rounds)
+    return Recipe(protocol=protocol, prompts=prompts, answer_type=type_name or ANY_ANSWER, rounds=rounds)
 
 
 def is_plain(recipe: Recipe) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from secondguess import features as gate_features
+from secondguess.config.protocols import SecondPass
 from secondguess.policy.asked import Asked
 from secondguess.policy.by_hand import ByHand
 from secondguess.policy.decision_log import DecisionLog
@@ -23,7 +24,6 @@ from secondguess.policy.terms import (
     CertificateDetails,
     FittedFor,
     LossPromise,
-    SecondPass,
 )
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Generic, Self, TypeVar
 
-from secondguess.core.messages import Completion
+from secondguess.core.messages import Completion, total_tokens
 
 Response = TypeVar("Response")
 
@@ -39,11 +39,15 @@ class Usage:
 
     @classmethod
     def of(cls, calls: Sequence[Completion]) -> Self:
-        return cls(len(calls), _total([call.tokens_in for call in calls]), _total([call.tokens_out for call in calls]))
+        return cls(
+            len(calls),
+            total_tokens([call.tokens_in for call in calls]),
+            total_tokens([call.tokens_out for call in calls]),
+        )
 
     def __add__(self, other: "Usage") -> "Usage":
-        input_tokens = _total([self.input_tokens, other.input_tokens])
-        return Usage(self.calls + other.calls, input_tokens, _total([self.output_tokens, other.output_tokens]))
+        input_tokens = total_tokens([self.input_tokens, other.input_tokens])
+        return Usage(self.calls + other.calls, input_tokens, total_tokens([self.output_tokens, other.output_tokens]))
 
 
 @dataclass(frozen=True)
@@ -64,7 +68,3 @@ class Reply(Generic[Response]):
     @property
     def usage(self) -> Usage:
         return self.first_usage + self.second_usage
-
-
-def _total(counts: Sequence[int | None]) -> int | None:
-    return None if None in counts else sum(filter(None, counts))

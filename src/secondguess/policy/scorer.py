@@ -1,15 +1,14 @@
 """A fitted gate as plain numbers, and the one NumPy evaluator that scores it in studies and in deployment."""
 
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
+from secondguess.core.arrays import Array
 from secondguess.core.strict import Strict
 
-Array = NDArray[Any]
 _ROWS_AT_ONCE = 256
 _LEVELS_BETWEEN_CHECKS = 4
 

@@ -6,8 +6,7 @@ from secondguess.policy.fallback import Replies, honouring_withdrawals
 from secondguess.policy.results import Decision, Outcome
 from secondguess.policy.stored import StoredPolicy
 from secondguess.protocols import Turn
-
-_KEPT = ("explicit_keep", "default_keep")
+from secondguess.protocols.methods.verify import KEPT_PATHS
 
 
 def outcome_of(stored: StoredPolicy, turns: Sequence[Turn], decision: Decision) -> Outcome:
@@ -36,7 +35,7 @@ def _standing_round(stored: StoredPolicy, turns: Sequence[Turn]) -> int:
 def _giving_its_answer(turns: Sequence[Turn], number: int) -> Turn:
     """A verifier that keeps an answer may say nothing of it, or even name another."""
     turn = turns[number]
-    if turn.path not in _KEPT:
+    if turn.path not in KEPT_PATHS:
         return turn
-    sources = (earlier for earlier in reversed(turns[:number]) if earlier.path not in _KEPT)
+    sources = (earlier for earlier in reversed(turns[:number]) if earlier.path not in KEPT_PATHS)
     return next((source for source in sources if source.answer == turn.answer), turn)

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import PositiveInt, TypeAdapter
 
 from secondguess import features
+from secondguess.config.protocols import SecondPass
 from secondguess.config.recipe import Recipe
 from secondguess.core import documents, files
 from secondguess.core.errors import InputError, some
@@ -14,7 +15,7 @@ from secondguess.core.strict import Strict
 from secondguess.policy.baseline import Baseline
 from secondguess.policy.fallback import Labelled
 from secondguess.policy.scorer import Gate, Head, Linear
-from secondguess.policy.terms import CertificateDetails, FittedFor, LossPromise, SecondPass
+from secondguess.policy.terms import CertificateDetails, FittedFor, LossPromise
 from secondguess.protocols.stored_recipe import read_recipe, recipe_document
 
 _LATER_KEYS = ("baseline", "loss_promise")

@@ -5,7 +5,6 @@ from typing import Literal, NotRequired
 from pydantic import ConfigDict, with_config
 from typing_extensions import TypedDict
 
-SecondPass = Literal["revision", "sample", "vote", "model"]
 DO_NOT_DEPLOY = "Do not deploy this policy"  # opens its stored reason, when the evaluation items speak against it
 NO_LOSS_PROMISE = "This policy makes no promise on its loss"  # ends it, when a loss bound was asked for and not shown
 

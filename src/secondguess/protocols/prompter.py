@@ -79,3 +79,8 @@ class Prompter:
         if self.protocol.verbatim:
             return "assistant", reply if reply == turn.response else reply.lstrip()
         return "assistant", reply.strip() or self.answer_line(turn.answer)
+
+
+def bare_instruction(recipe: Recipe) -> str:
+    """The revision prompt, less any question or earlier answer that it repeats."""
+    return Prompter(recipe, Question("")).prompt(recipe.protocol.instruction, previous="", reflections=[])

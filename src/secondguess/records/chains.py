@@ -6,15 +6,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from secondguess.answers import AnswerType, answer_type
 from secondguess.answers.sealed import Sealed
+from secondguess.core.arrays import Array
 from secondguess.core.errors import InputError, some
 from secondguess.policy.fallback import Labelled, Replies
 from secondguess.records.description import ArmInfo
-
-Array = NDArray[Any]
 
 
 def chain_numbers(frame: pd.DataFrame) -> Array:
@@ -117,6 +115,11 @@ class Chains:
     def items(self) -> Array:
         return self.text("item")[:, 0]
 
+    @property
+    def ids(self) -> Array:
+        """Unlike `items`, these tell an item's chains apart."""
+        return np.asarray(self.items + "/" + self.text("chain")[:, 0].astype(str))
+
     @cached_property
     def correct(self) -> Array:
         return self.flag("correct")
@@ -192,7 +195,10 @@ class Chains:
     def changed(self, before: int, after: int) -> Array:
         """Whether the standing answer says something else."""
         answers = self.standing(self.text("answer"))
-        one, other = answers[:, before], answers[:, after]
+        return self.say_otherwise(answers[:, before], answers[:, after])
+
+    def say_otherwise(self, one: Array, other: Array) -> Array:
+        """Whether each pair of answers differs by more than its form."""
         differs = one != other
         if self.answer_type and not self.answer_type.canonical:
             same = self.answer_type.same

@@ -7,7 +7,8 @@ from typing import Literal
 import numpy as np
 
 from secondguess.config.models import Price
-from secondguess.records.chains import Array, Chains
+from secondguess.core.arrays import Array
+from secondguess.records.chains import Chains
 
 CostUnit = Literal["money", "tokens", "output_tokens", "calls"]
 

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from secondguess.answers import answer_type
+from secondguess.core.arrays import Array
 from secondguess.core.hashing import digest
 from secondguess.core.messages import Stop
 from secondguess.policy.fallback import is_blank
-from secondguess.records.chains import Array
 from secondguess.records.description import ArmInfo
 from secondguess.records.store import KEY_COLUMNS, Records
 

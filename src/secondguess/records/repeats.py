@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from secondguess.records.chains import Array, Chains
+from secondguess.core.arrays import Array
+from secondguess.records.chains import Chains
 
 
 @dataclass(frozen=True)

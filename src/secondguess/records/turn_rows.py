@@ -1,12 +1,13 @@
 """What records hold of a turn. Studies and logs both come through here, so one response has one reading."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import pandas as pd
 
 from secondguess import features
 from secondguess.answers import answer_type, phrases
+from secondguess.core.messages import total_tokens
 from secondguess.protocols import Turn
 
 _FLAGS = ("correct", "candidate_correct", "retried", "trace_cut", "verifies")
@@ -59,8 +60,8 @@ class TurnRows:
             trace_cut=turn.trace_cut,
             verifies=verifies,
             calls=len(turn.spent),
-            tokens_in=_total(call.tokens_in for call in turn.spent),
-            tokens_out=_total(call.tokens_out for call in turn.spent),
+            tokens_in=total_tokens(call.tokens_in for call in turn.spent),
+            tokens_out=total_tokens(call.tokens_out for call in turn.spent),
         )
         self._rows.append(row)
         if self._answers.free_text:
@@ -83,12 +84,3 @@ def _candidate_label(turn: Turn, label: Labeller | None, correct: bool | None) -
     if written is None or label is None:
         return None
     return correct if written == turn.answer else label(written)
-
-
-def _total(counts: Iterable[int | None]) -> int | None:
-    total = 0
-    for count in counts:
-        if count is None:
-            return None
-        total += count
-    return total

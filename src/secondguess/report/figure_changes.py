@@ -13,11 +13,11 @@ from matplotlib.figure import Figure
 from secondguess.analysis.changes import SettingChange, changes
 from secondguess.analysis.results import Results
 from secondguess.report.cells import IF_KEPT
-from secondguess.report.style import Plot, add_legend, colour, with_errors
+from secondguess.report.style import PHONE_INCHES, Plot, add_legend, colour, with_errors
 from secondguess.report.tables_main import correction
 
 _INCHES_OF_ROWS = 7.0  # which leaves a page room for the legend and a caption
-_TEXT_INCHES, _PHONE_INCHES = 6.3, 3.6
+_TEXT_INCHES = 6.3
 _NAME_CHARS = 44
 # By the sign of a significant change: its name, colour and marker.
 _KINDS = {
@@ -74,7 +74,7 @@ def _inches_a_row(names: Sequence[str]) -> float:
 
 def _figure(lines: Sequence[_Line], on_all_pages: Sequence[_Line], *, narrow: bool) -> Figure:
     names = _names(lines, narrow=narrow)
-    size = (_PHONE_INCHES if narrow else _TEXT_INCHES, 0.8 + _inches_a_row(names) * len(lines))
+    size = (PHONE_INCHES if narrow else _TEXT_INCHES, 0.8 + _inches_a_row(names) * len(lines))
     figure = Figure(size, layout="constrained")
     accuracy = figure.add_subplot(1, 2, 1)
     change = figure.add_subplot(1, 2, 2, sharey=accuracy)

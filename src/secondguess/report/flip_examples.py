@@ -12,10 +12,12 @@ from secondguess.answers.location import located
 from secondguess.answers.parsed import Span
 from secondguess.answers.reader import Reader
 from secondguess.config.recipe import Reading
+from secondguess.core.arrays import Array
 from secondguess.core.result import Omitted, Result
 from secondguess.logs.reading import options_in_question
+from secondguess.protocols.methods.verify import KEPT_PATHS
 from secondguess.protocols.stored_recipe import read_recipe
-from secondguess.records.chains import Array, Chains
+from secondguess.records.chains import Chains
 from secondguess.report.excerpts import Excerpt, excerpt
 from secondguess.report.flip_lists import FlipLists, ListName
 
@@ -132,7 +134,7 @@ class _Shelf:
         correct, response = self._chains.correct[at], self._responses[at]
         if self._not_run[at]:
             return ShownRound(correct=correct, remark="not_run")
-        was_kept = self._paths[at] in ("explicit_keep", "default_keep")
+        was_kept = self._paths[at] in KEPT_PATHS
         return ShownRound(
             correct=correct,
             answer=self._answers[at] or None,

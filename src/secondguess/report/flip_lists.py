@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from secondguess.analysis import flips
-from secondguess.records.chains import Array, Chains
+from secondguess.core.arrays import Array
+from secondguess.records.chains import Chains
 
 # A round, a kind and a cause. Round 0 stands for the whole way, from the first answer to the last.
 ListName = tuple[int, str, str]

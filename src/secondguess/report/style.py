@@ -13,8 +13,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from secondguess.core.arrays import Array
 from secondguess.report.plot import Plot as Plot
-from secondguess.stats.intervals import Array, Estimate
+from secondguess.stats.intervals import Estimate
 
 # Okabe and Ito's colour-blind safe palette. Markers repeat what colour says.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
@@ -22,7 +23,7 @@ MARKERS = "osD^vPX*<>"
 _PANELS_A_FIGURE = 12
 _ROWS_A_FIGURE = 45
 POINTS_A_PANEL = 10  # that can each have a name
-_PHONE_INCHES = 3.6
+PHONE_INCHES = 3.6
 
 Content = TypeVar("Content")
 ForestRow = tuple[str, Mapping[str, Estimate | None]]  # a setting's name, and its estimate in each series
@@ -180,7 +181,7 @@ def forest(name: str, caption: str, rows: Sequence[ForestRow], label: str, *, jo
 def _forest(rows: Sequence[ForestRow], series: Sequence[str], label: str, *, joined: bool, narrow: bool) -> Figure:
     """A narrow one has each name above its row."""
     for_points, for_name = 0.1 + 0.09 * len(series), 0.16 * narrow
-    figure = Figure((_PHONE_INCHES if narrow else 7.2, 1.0 + len(rows) * (for_points + for_name)), layout="constrained")
+    figure = Figure((PHONE_INCHES if narrow else 7.2, 1.0 + len(rows) * (for_points + for_name)), layout="constrained")
     axes = figure.add_subplot()
     _draw_points(axes, rows, series, joined=joined, headroom=for_name / (for_points + for_name))
     _name_rows(axes, [title for title, _ in rows], above=narrow)

@@ -5,8 +5,9 @@ from dataclasses import astuple
 
 import numpy as np
 
+from secondguess.core.arrays import Array
 from secondguess.core.result import Result
-from secondguess.stats.intervals import TAIL, Array, Estimate
+from secondguess.stats.intervals import TAIL, Estimate
 from secondguess.stats.transitions import Counts
 
 _DRAWS = 10_000

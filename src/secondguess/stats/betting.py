@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import coo_array, csr_array
 
-from secondguess.stats.reweighting import Array
+from secondguess.core.arrays import Array
 
 Side = Literal[1, -1]  # over the limit, or under it
 _MOST_AT_STAKE = 0.75  # of the wealth, on one group

@@ -4,8 +4,9 @@ from dataclasses import astuple
 
 import numpy as np
 
+from secondguess.core.arrays import Array
 from secondguess.core.result import Result
-from secondguess.stats.intervals import Array, Estimate
+from secondguess.stats.intervals import Estimate
 from secondguess.stats.transitions import Counts
 
 RESAMPLES = 10_000

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from secondguess.core.arrays import Array
 from secondguess.core.hashing import unit_hash
-from secondguess.stats.reweighting import Array, Groups
+from secondguess.stats.reweighting import Groups
 from secondguess.stats.sample import WeightedGroups
 
 LEAST_GROUPS = 20  # effective ones; fewer say too little of the groups that were not seen

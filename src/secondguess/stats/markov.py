@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
-from secondguess.stats.intervals import Array
+from secondguess.core.arrays import Array
 
 EIR_THRESHOLD = 0.005  # study 2 saw gains only below about this
 _DRAWS = 4000

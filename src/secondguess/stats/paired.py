@@ -9,8 +9,9 @@ import numpy as np
 
 from secondguess.config.gate import DEFAULT_MARGIN as DEFAULT_MARGIN
 from secondguess.config.study import MOST_REPEATS
+from secondguess.core.arrays import Array
 from secondguess.stats.intervals import LEVEL as LEVEL
-from secondguess.stats.intervals import TAIL, Array, Estimate, standard_error
+from secondguess.stats.intervals import TAIL, Estimate, standard_error
 from secondguess.stats.reweighting import Groups
 
 Finding = Literal["helps", "hurts", "equivalent", "undecided"]

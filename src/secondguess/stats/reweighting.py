@@ -7,14 +7,14 @@ computed. On independent items this is Clopper and Pearson's interval for a rate
 
 import math
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy import special
 
-Array = NDArray[Any]
+from secondguess.core.arrays import Array
+
 _NEGLIGIBLE = 1e-12
 
 

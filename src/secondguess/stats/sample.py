@@ -13,9 +13,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from secondguess.core.arrays import Array
 from secondguess.stats.intervals import TAIL, Estimate
 from secondguess.stats.paired import DEFAULT_MARGIN, Difference, difference
-from secondguess.stats.reweighting import Array, Groups
+from secondguess.stats.reweighting import Groups
 
 # From what items add to the right first answers, the harms, the recoveries and all items: a ratio's two sides.
 Ratio = Callable[[Array, Array, Array, Array], tuple[Array, Array]]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from secondguess.stats.reweighting import Array
+from secondguess.core.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from secondguess.stats.intervals import TAIL, Array
+from secondguess.core.arrays import Array
+from secondguess.stats.intervals import TAIL
 from secondguess.stats.paired import lower_bound
 
 

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Self
 
+from secondguess.core.arrays import Array
 from secondguess.core.result import Result
-from secondguess.stats.intervals import Array, Estimate, Undefined, rate, rate_of_counts
+from secondguess.stats.intervals import Estimate, Undefined, rate, rate_of_counts
 from secondguess.stats.paired import DEFAULT_MARGIN, Difference, difference, difference_of_counts
 
 

@@ -9,7 +9,8 @@ import pandas as pd
 from secondguess.analysis.results import Measured
 from secondguess.analysis.scorecard.samples import Sample
 from secondguess.analysis.setting import Setting
-from secondguess.records.chains import Array, Chains
+from secondguess.core.arrays import Array
+from secondguess.records.chains import Chains
 from secondguess.stats.paired import IN_ACCURACY, Difference, Limits
 
 _SHARE: Limits = (0.0, 1.0)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from secondguess.records.chains import Array
+from secondguess.core.arrays import Array
 from secondguess.stats.intervals import TAIL, Estimate
 from secondguess.stats.paired import Limits
 from secondguess.stats.reweighting import Groups

@@ -5,7 +5,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from secondguess.policy.scorer import Array
+from secondguess.core.arrays import Array
 
 _STARTS_AS_A_DATE = r"\d{4}-\d{2}-\d{2}"
 _EPOCH_SECONDS = (1e9, 1e10)  # 2001 to 2286. A smaller number may well be a duration, which can follow the outcome

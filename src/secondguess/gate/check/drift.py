@@ -6,11 +6,11 @@ is shown to lie outside the stored one's interval. Half of each test's level goe
 
 import numpy as np
 
+from secondguess.core.arrays import Array
 from secondguess.gate.check import measures
 from secondguess.gate.check.results import Drift, DriftName
 from secondguess.gate.check.traffic import Traffic
 from secondguess.policy.baseline import Baseline
-from secondguess.policy.scorer import Array
 from secondguess.stats.betting import Rate
 from secondguess.stats.intervals import exact_bounds
 

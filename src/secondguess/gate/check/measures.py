@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from secondguess.core.arrays import Array
 from secondguess.gate.check.traffic import Traffic
 from secondguess.gate.check.weights import kinds_of_item, label_weights
-from secondguess.policy.scorer import Array
 from secondguess.stats.betting import Rate
 from secondguess.stats.intervals import Estimate
 

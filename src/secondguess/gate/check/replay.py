@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 
 from secondguess import features
+from secondguess.core.arrays import Array
 from secondguess.core.errors import InputError, some
 from secondguess.gate.baseline import unread
 from secondguess.gate.check.days import days_of
 from secondguess.gate.check.traffic import Traffic
 from secondguess.policy.fallback import Replies, is_blank
-from secondguess.policy.scorer import Array, Gate
+from secondguess.policy.scorer import Gate
 from secondguess.policy.stored import StoredPolicy
 from secondguess.records.chains import Chains
 from secondguess.records.store import Records
@@ -99,10 +100,7 @@ def _changed(policy: StoredPolicy, chains: Chains, standing: Array) -> Array | N
         return np.asarray(chains.number("changed")[:, -1] != 0) if is_logs_own else None
     answers = chains.text("answer")
     first, last = answers[:, 0], answers[np.arange(len(chains)), standing]
-    differs = first != last
-    if chains.answer_type and not chains.answer_type.canonical:
-        for index in np.flatnonzero(differs & (first != "") & (last != "")):
-            differs[index] = not chains.answer_type.same(first[index], last[index])
+    differs = chains.say_otherwise(first, last)
     if chains.labelled == "response":  # a label may judge a reply that no answer was read from
         differs |= (standing > 0) & (last == "")
     return np.asarray(differs)

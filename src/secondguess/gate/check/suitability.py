@@ -8,10 +8,10 @@ import pandas as pd
 
 from secondguess import features
 from secondguess.analysis.wording import counted
+from secondguess.core.arrays import Array
 from secondguess.core.errors import InputError, some
 from secondguess.gate.check.replay import last_round
 from secondguess.gate.check.traffic import Traffic
-from secondguess.policy.scorer import Array
 from secondguess.policy.stored import StoredPolicy
 from secondguess.policy.terms import DO_NOT_DEPLOY
 from secondguess.records.chains import Chains

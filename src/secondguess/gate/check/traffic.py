@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from secondguess.core.arrays import Array
 from secondguess.gate.check.results import Onset
-from secondguess.policy.scorer import Array
 from secondguess.stats.betting import Evidence, Rate
 
 

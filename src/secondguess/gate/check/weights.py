@@ -6,8 +6,8 @@ changed answers that have a label. Where too few of them have one, unlabelled on
 
 import numpy as np
 
+from secondguess.core.arrays import Array
 from secondguess.gate.check.traffic import Traffic
-from secondguess.policy.scorer import Array
 
 _KINDS = 4
 

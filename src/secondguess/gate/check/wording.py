@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from secondguess.analysis.wording import counted, margin_in_points, percent, points, share
+from secondguess.analysis.wording import counted, listed, margin_in_points, percent, points, share
 from secondguess.gate.check.results import Drift, DriftName, Onset, Promise, PromiseName
 
 PROMISES: dict[PromiseName, str] = {"gain": "gain over keeping", "harm": "harm rate", "loss": "loss against revising"}
@@ -12,7 +12,7 @@ _PROMISED: dict[PromiseName, str] = {"gain": "the gain", "harm": "the harm bound
 
 def sentence(promises: Mapping[PromiseName, Promise], drift: Mapping[DriftName, Drift], labelled: int) -> str:
     refuted, standing, untested = (
-        _listed([_PROMISED[name] for name, promise in promises.items() if promise.state == state])
+        listed([_PROMISED[name] for name, promise in promises.items() if promise.state == state])
         for state in ("refuted", "not_refuted", "untested")
     )
     items = counted(labelled, "labelled item")
@@ -24,7 +24,7 @@ def sentence(promises: Mapping[PromiseName, Promise], drift: Mapping[DriftName, 
         parts = ["No promise was tested." if untested else "This policy makes no promise that items could refute."]
     if untested and (refuted or standing):
         parts.append(f"Not tested: {untested}.")
-    if moved := _listed([f"{DRIFTS[name]} {found.state}" for name, found in drift.items() if found.moved]):
+    if moved := listed([f"{DRIFTS[name]} {found.state}" for name, found in drift.items() if found.moved]):
         parts.append(f"Drift: {moved}.")
     return " ".join(parts)
 
@@ -67,7 +67,3 @@ def _since(onset: Onset | None, *, in_points: bool) -> str:
 
 def _size(rate: float | None, *, in_points: bool) -> str:
     return f"{100 * rate:+.1f} points" if in_points and rate is not None else percent(rate)
-
-
-def _listed(names: list[str]) -> str:
-    return " and ".join([", ".join(names[:-1]), names[-1]]) if len(names) > 2 else " and ".join(names)

@@ -8,12 +8,12 @@ from secondguess.core import documents
 from secondguess.core.errors import InputError, some
 from secondguess.logs.formats.base import Source
 from secondguess.policy import log_row
+from secondguess.policy.plain_recipe import ANY_ANSWER
 from secondguess.protocols.stored_recipe import read_recipe
 from secondguess.tables import Table, column_key
 from secondguess.tables.labels import with_column
 
 _OF_THE_GATE = ("score", "passed", "revision_chance", "was_revised")
-_ANY_ANSWER = "text"  # the type of a recipe that was given none
 
 
 def holds_decisions(table: Table) -> bool:
@@ -31,7 +31,7 @@ def read_decisions(table: Table, options: LogOptions) -> Source | None:
         table = with_column(table, "group", groups.where(groups.map(bool), table.texts("id")))
     implied: dict[str, object] = {name: _the_one(table, name) for name in ("model", "second_pass", "second_model")}
     recipe = _recipe(table)
-    if recipe and recipe.answer_type != _ANY_ANSWER and options.answer_type in (None, recipe.answer_type):
+    if recipe and recipe.answer_type != ANY_ANSWER and options.answer_type in (None, recipe.answer_type):
         implied |= {"answer_type": recipe.answer_type, **recipe.reading.given()}
     return Source(table, options.columns, implied=implied, recipe=recipe)
 

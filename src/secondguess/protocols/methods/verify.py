@@ -8,6 +8,8 @@ from secondguess.protocols.dialogue import Dialogue
 from secondguess.protocols.methods.revise import Method
 from secondguess.protocols.turn import Program, Turn, standing
 
+KEPT_PATHS = ("explicit_keep", "default_keep")
+
 
 class Verify(Method):
     """The previous answer is the default, and only CHANGE or a bare new answer replaces it. A withdrawal ends it."""
