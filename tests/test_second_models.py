@@ -8,6 +8,7 @@ import yaml
 from secondguess import InputError
 from secondguess.records.store import read_records
 from secondguess.study import inputs, resources
+from secondguess.study.manifest import Origin
 from secondguess.study.plan import plan
 from secondguess.study.steps.replay import replay
 from secondguess.study.validation import checked_design
@@ -71,6 +72,14 @@ def test_first_models_and_the_second_itself_share_its_answers(tmp_path, server):
     records = read_records(steps.layout.records("s", "m")[0])
     assert (records.arms[0].second_pass, records.arms[0].second_model) == ("model", "big")
     assert {name.split("/")[1] for name in records.sources["journals"]} == {"m", "big"}
+
+
+def test_a_manifest_names_the_second_model_only_where_there_is_one(tmp_path, server):
+    steps = Steps(tmp_path, config(server, ["cascade", "refine"])).fetch().generate()
+    steps.records()
+    cascade, refine = (Origin.of(info).model_dump() for info in read_records(steps.layout.records("s", "m")[0]).arms)
+    assert (cascade["source"], cascade["second_source"], cascade["second_backend"]) == ("m", "big", "openai")
+    assert not [key for key in refine if key.startswith("second")]
 
 
 def test_each_pass_asks_one_model_as_often_as_the_plan_says(tmp_path, server):

@@ -36,6 +36,11 @@ class Origin(_Part):
     engines: list[str]
     decoding: Decoding | None
     sampling: Decoding | None
+    # Where the protocol asks one other model.
+    second_source: Omitted[str] = None
+    second_commit: Omitted[str] = None
+    second_backend: Omitted[str] = None
+    second_dtype: Omitted[str] = None
 
     @classmethod
     def of(cls, info: ArmInfo) -> Self:
@@ -53,6 +58,10 @@ class Origin(_Part):
             engines=info.engines,
             decoding=decoding,
             sampling=sampling,
+            second_source=fitted.get("second_model"),
+            second_commit=fitted.get("second_commit"),
+            second_backend=fitted.get("second_backend"),
+            second_dtype=fitted.get("second_dtype"),
         )
 
 
