@@ -63,6 +63,8 @@ def test_a_refused_item_is_named_left_out_and_can_be_asked_again(tmp_path, serve
     assert sorted(set(frame[frame["correct"].isna()]["item"])) == ["q2", "q4"]
     (setting,) = read_json(tmp_path / "results/s/models/m/statistics.json")["arms"]
     assert (setting["n"], setting["left_out"]["refused"], len(server.take())) == (4, 2, 11)
+    (checks,) = read_json(tmp_path / "results/s/models/m/audit.json")["arms"]
+    assert checks["states"] == {"initial": {"explicit": 5}, "revised": {"explicit": 4}}  # unasked is not invalid
     assert len(json.loads(secondguess("status", "--json", cwd=tmp_path).stdout)["refused"]) == 2
 
     server.reply = calculator

@@ -3,10 +3,13 @@
 from collections import Counter
 from typing import Literal
 
+import numpy as np
+
 from secondguess.analysis.setting import Setting, method_of
 from secondguess.core.arrays import Array
 from secondguess.core.errors import InputError, some
 from secondguess.core.hashing import digest
+from secondguess.core.messages import NEVER_RAN
 from secondguess.core.result import Flat, Omitted, Result
 from secondguess.records.chains import Chains
 
@@ -76,10 +79,11 @@ def record_checks(chains: Chains) -> RecordChecks:
     def totals(flags: Array) -> dict[Stage, int]:
         return {stage: int(flags[:, at].sum()) for stage, at in _ROUND_OF.items()}
 
+    never_ran = np.isin(chains.text("stop"), NEVER_RAN)
     return RecordChecks(
         setting=Setting.of(chains),
         n=len(chains),
-        states=tallies(chains.text("state")),
+        states=tallies(np.where(never_ran, "", chains.text("state"))),
         stops=tallies(chains.text("stop")),
         unfinished_traces=totals(chains.flag("trace_cut")),
         retries=totals(chains.flag("retried")),

@@ -21,6 +21,9 @@ class Stop(StrEnum):
     SCORED = "scored"  # candidates were scored and no text was asked for
 
 
+NEVER_RAN = (Stop.CONTEXT.value, Stop.REFUSED.value)
+
+
 @dataclass(frozen=True)
 class Request:
     messages: tuple[Message, ...]
@@ -57,7 +60,7 @@ class Completion:
     @property
     def ran(self) -> bool:
         """False when the model never saw the request. That is no answer, and is never graded."""
-        return self.stop not in (Stop.CONTEXT, Stop.REFUSED)
+        return self.stop not in NEVER_RAN
 
     @property
     def is_refusal(self) -> bool:

@@ -12,7 +12,7 @@ import pandas as pd
 from secondguess.answers import answer_type
 from secondguess.core.arrays import Array
 from secondguess.core.hashing import digest
-from secondguess.core.messages import Stop
+from secondguess.core.messages import NEVER_RAN
 from secondguess.policy.fallback import is_blank
 from secondguess.records.description import ArmInfo
 from secondguess.records.store import KEY_COLUMNS, Records
@@ -21,7 +21,6 @@ LabelSource = Literal["rule", "judge", "log"]
 ABSENT = -1  # the position of a round that did not take place
 _COSTS = ("calls", "tokens_in", "tokens_out", "cost")
 _TEXTS = ["question", "response"]
-_NEVER_RAN = (Stop.CONTEXT.value, Stop.REFUSED.value)
 
 
 def lay_out(info: ArmInfo, rounds: pd.DataFrame, positions: Array, label_source: LabelSource) -> Records:
@@ -39,7 +38,7 @@ def lay_out(info: ArmInfo, rounds: pd.DataFrame, positions: Array, label_source:
     if golds is not None:
         frame["gold"] = _stored_golds(golds, hashed=hashed)
     if "stop" in frame:
-        frame["correct"] = frame["correct"].mask(frame["stop"].isin(_NEVER_RAN))
+        frame["correct"] = frame["correct"].mask(frame["stop"].isin(NEVER_RAN))
     frame["label_source"] = label_source
     if label_source != "log":
         frame["label_source"] = frame["label_source"].where(frame["gold"].notna()) if "gold" in frame else None
