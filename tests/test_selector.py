@@ -37,6 +37,15 @@ def test_a_richer_gate_replaces_a_simple_one_that_also_gains():
     assert "one_feature" not in found["chosen"] and found["share"] > 0.75
 
 
+def test_where_every_threshold_loses_the_gate_that_is_reported_loses_least():
+    rng = np.random.default_rng(0)
+    doubt = rng.random(1500)
+    first = rng.random(1500) > 0.4 * doubt
+    data = GateData(np.arange(1500), {"own_doubt": doubt}, first, revised=rng.random(1500) < 0.3)
+    chosen = cautious_selector(data, LINEAR, 0)
+    assert chosen.policy == "keep" and decisions("gate", chosen.gate, data).mean() < 0.2
+
+
 def test_the_papers_selector_finds_gains_that_are_not_there():
     samples = [power.WORLDS["no gain"].sample(400, seed)[0] for seed in range(8)]
     options = LINEAR.model_copy(update={"trials": 1})

@@ -75,7 +75,8 @@ def best_of(
     tried = tested(coarse, 1 - _FINE_SHARE * has_fine)
     shown = [own for own in tried if own.is_shown]
     if not shown:
-        return min(tried, key=lambda own: own.p, default=None)
+        # Where every threshold loses, the p-values all tie at 1.
+        return min(tried, key=lambda own: (own.p, -utility @ own.revises), default=None)
     if has_fine:
         shown += [own for own in tested(fine, _FINE_SHARE) if own.is_shown]
     return _most_gainful(shown, scores, utility, data)
