@@ -35,7 +35,7 @@ studies:
     models: flan-t5-base
     tasks: boolq
     protocols: to_large
-    limit: {train: 1000, eval: 600}
+    limit: {train: 600, eval: 600}
     protocol_options: {prefill: true, cue: "Answer:"}
     decoding: {max_tokens: 4}
 

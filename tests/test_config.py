@@ -45,7 +45,9 @@ def test_a_key_in_the_config_is_refused_without_being_shown():
     assert "sk-secret" not in str(error.value)
 
 
-@pytest.mark.parametrize("name", ["config", "demo", "papers", "papers-lite", "reference", "template"])
+@pytest.mark.parametrize(
+    "name", ["config", "demo", "papers", "papers-lite", "reference", "reference-cascade", "template"]
+)
 def test_shipped_configs_load(name):
     assert load_config(read_yaml(ROOT / f"config/{name}.yaml")).studies
 
