@@ -87,6 +87,17 @@ def test_a_letter_outside_the_options_is_no_answer_and_an_options_text_is_one():
     assert choice.extract("FINAL: the dog.", options=options).answer == "B"
 
 
+@pytest.mark.parametrize("form", ["({}) {}", "{}) {}", "{}. {}", "({}). {}", "{} - {}", "{} ({})", "Option {}: {}"])
+def test_a_letter_with_another_options_text_is_ambiguous_even_if_it_is_a(form):
+    options = ("The cook", "Nobody", "A Tale of Two Cities")
+
+    def read(text):
+        return ANSWER_TYPES["choice"].extract(f"FINAL: {text}", options=options).answer
+
+    assert [read(form.format(letter, "Nobody")) for letter in "ABC"] == [None, "B", None]
+    assert read("A tale of two cities") == "C"
+
+
 @pytest.mark.parametrize(
     ("text", "rating"),
     [("CONFIDENCE: 8", 8), ("**Confidence:** 10/10", 10), ("confidence: 85%", None), ("Confidence: 4/5", None)],

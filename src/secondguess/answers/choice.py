@@ -43,13 +43,17 @@ def _opening(text: str, options: Sequence[str]) -> list[str]:
     """The option that a line opens with, by letter or by its whole text. A letter with another's text gives both."""
     text = plain(text)
     match = _LEADING.match(text)
-    is_only_letter = match and not text[match.end() :].strip(" .)")
-    if not is_only_letter and (named := _with_text(text, options)):
-        return named
     if match is None:
-        return []
+        return _with_text(text, options)
+    rest = text[match.end() :].lstrip(" .):")
+    after_letter = _with_text(rest, options)
+    # Word for word, "(A) Paris" would pass for "Paris" with an article.
+    is_marked_as_letter = match[1] or match[2] or text.startswith((" -", " –", " ("), match.end())
+    may_be_all_text = rest and not (is_marked_as_letter and after_letter)
+    if may_be_all_text and (named := _with_text(text, options)):
+        return named
     letters = _letters(match.groups(), options)
-    return letters and letters + _with_text(text[match.end() :].lstrip(" .):"), options)
+    return letters and letters + after_letter
 
 
 def _by_letter(text: str, options: Sequence[str]) -> list[Candidate | None]:
