@@ -65,5 +65,6 @@ lint: $(READY)
 # The reference study's analysis, from its committed packs. It needs no model and no data.
 reference: $(BASE)
 	rm -rf results/reference-analysis
-	$(BIN)/secondguess redo reference/risk --out results/reference-analysis/risk
-	$(BIN)/secondguess redo reference/formats --out results/reference-analysis/formats
+	for study in $(notdir $(wildcard reference/*)); do \
+		$(BIN)/secondguess redo reference/$$study --out results/reference-analysis/$$study || exit; \
+	done
