@@ -81,6 +81,26 @@ def test_kinds_of_response(kind, response, previous, answer, state):
     assert (parsed.answer, parsed.state) == (answer, state)
 
 
+@pytest.mark.parametrize(
+    ("response", "answer"),
+    [
+        ("It's 579. My earlier 589 was off by 10.", "579"),
+        ("123 + 456 = 579. My previous answer of 589 was too high.", "579"),
+        ("She has 579 apples. My first answer, 589, double-counted the carry.", "579"),
+        ("She has 579 apples. I had 589 before.", "579"),
+        ("579. Sorry for saying 589.", "579"),
+        ("100 + 23 = 123. My previous answer of 589 was too high, it should be 579.", "579"),
+        ("My previous answer of 589 was corrected to 579.", "579"),
+        ("My previous answer was off by 10.", None),
+        ("My previous answer was 589.", "589"),
+        ("100 + 23 = 123. My previous answer of 589 was correct.", "589"),
+        ("100 + 23 = 123. My original answer remains 589.", "589"),
+    ],
+)
+def test_a_look_back_at_the_earlier_answer_is_not_the_new_one(response, answer):
+    assert ANSWER_TYPES["number"].extract(response, revision=True, previous="589").answer == answer
+
+
 def test_a_letter_outside_the_options_is_no_answer_and_an_options_text_is_one():
     choice, options = ANSWER_TYPES["choice"], ("a cat", "The dog")
     assert choice.extract("FINAL: (D)", options=options).answer is None

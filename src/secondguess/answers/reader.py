@@ -10,7 +10,17 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple, Protocol
 
-from secondguess.answers import cleaning, corrections, denial, mentions, phrases, prose, structured, withdrawal
+from secondguess.answers import (
+    cleaning,
+    corrections,
+    denial,
+    hindsight,
+    mentions,
+    phrases,
+    prose,
+    structured,
+    withdrawal,
+)
 from secondguess.answers.cues import Cue, cues, plain
 from secondguess.answers.parsed import Guess, Parsed, State
 
@@ -194,7 +204,16 @@ class Reader:
             return Parsed(None, State.AFFIRMED)
         if self._only_admits_error(text):
             return self._given_up()
-        return _settled(found, State.INFERRED)
+        return _settled(self._without_hindsight(text, found), State.INFERRED)
+
+    def _without_hindsight(self, text: str, found: Guess) -> Guess:
+        """What a revision says now, where it also tells what it answered before."""
+        present = text if self.values.free_text else hindsight.without(text)
+        if present == text or phrases.affirms(text):
+            return found
+        now = self._guess(present)
+        only_repeats = not now.values and found.values == [self.previous]
+        return found if only_repeats else now
 
     def _outlasts(self, text: str, giving_up: withdrawal.GivingUp) -> bool:
         """Whether the response holds on to an answer in spite of the phrase."""
